@@ -1,5 +1,7 @@
 """Tails against mpmath, and the cases where R's gamlss.dist goes wrong."""
 
+from itertools import pairwise
+
 import mpmath as mp
 import numpy as np
 import pytest
@@ -254,6 +256,33 @@ def test_gig_with_a_small_sigma():
     assert_allclose(
         get_distribution("GIG").logpdf(1, [1, 0.03, 0.7]), float(right), rtol=1e-12
     )
+
+
+@pytest.mark.parametrize("sigma", [0.01, 0.7, 30])
+@pytest.mark.parametrize("nu", [-20, 0, 1.3])
+def test_gig_tails_are_integrals_of_the_density(sigma, nu):
+    dist, theta = get_distribution("GIG"), [2, sigma, nu]
+    for p in 1e-100, 0.3:
+        for quantile, sign in (dist.ppf, -1), (dist.isf, 1):
+            edges = np.log([quantile(p * 0.1**k, theta)[0] for k in range(0, 18, 2)])
+
+            def density(w, p=p):
+                return np.exp(dist.logpdf(np.exp(w), theta)[0] + w) / p
+
+            pieces = [
+                integrate.quad(density, *ends, epsabs=1e-13, epsrel=1e-12)[0]
+                for ends in pairwise(edges)
+            ]
+            assert_allclose(sign * sum(pieces), 1, rtol=1e-9)
+
+
+def test_bessel_rows_do_not_affect_each_other():
+    order, x = np.array([0.0, 48.3, 0.2, 7.0]), np.array([1e-300, 1e-5, 49.0, np.nan])
+    right = [
+        float(mp.log(mp.besselk(*pair) / mp.besselk(0.5, pair[1])))
+        for pair in zip(order[:3], x[:3], strict=True)
+    ]
+    assert_allclose(bessel.log_bessel(order, x), [*right, np.nan], 1e-14, 1e-15)
 
 
 def test_a_count_quantile_has_no_cap():

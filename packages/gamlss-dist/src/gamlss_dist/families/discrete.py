@@ -198,7 +198,7 @@ class DistributionWaring(
 class DistributionYule(
     Counts,
     code="YULE",
-    law=Reparameterised(counts.Waring(), lambda mu: (mu, mu)),
+    law=Reparameterised(counts.Yule(), lambda mu: (mu, mu)),
     links="loc:log",
     start=lambda y: (y.mean,),
 ):

@@ -12,6 +12,7 @@ from gamlss_dist.formula.graph import Value
 from gamlss_dist.formula.program import Array
 from gamlss_dist.laws import named, standard
 from gamlss_dist.laws.base import EXP
+from gamlss_dist.laws.gig import LogGeneralizedInverseGaussian
 from gamlss_dist.laws.transformed import BoxCox, LocationScale, Mapped, Reparameterised
 from gamlss_dist.probability import ScipyMixin
 from gamlss_dist.special.gamma import log_gamma
@@ -22,7 +23,7 @@ _LOG_NORMAL = named.LogNormal()
 # Its parameters are the log of the scale, and one over the shape.
 _WEIBULL = Mapped(LocationScale(standard.Gumbel()), EXP)
 _PARETO = named.Pareto()
-_GIG = named.LogGeneralizedInverseGaussian()
+_GIG = LogGeneralizedInverseGaussian()
 _BOX_COX_NORMAL = BoxCox(standard.NORMAL)
 _BOX_COX_T = BoxCox(standard.T)
 _BOX_COX_POWER = BoxCox(standard.UNIT_VARIANCE_POWER)

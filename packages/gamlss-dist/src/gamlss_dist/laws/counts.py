@@ -261,6 +261,14 @@ class Waring(Count):
         return beta_negative_binomial_moments(mu, sigma, 1.0)
 
 
+class Yule(Waring):
+    """The Waring law at sigma = mu, where one of its beta functions is 1 / shape."""
+
+    def _log_from(self, y: Value, mu: Value, sigma: Value) -> Value:
+        shape = 1 + 1 / mu
+        return fn.where(y > 0, fn.log(shape) + gamma.log_beta(y + 1, shape), 0.0)
+
+
 @elementary
 def _log_zeta(s: Value) -> Value:
     return fn.log1p(fn.exp(gamma.log_scaled_zeta(s, 1.0)))

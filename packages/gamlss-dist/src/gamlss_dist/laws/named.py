@@ -16,7 +16,7 @@ from gamlss_dist.laws.base import (
     rough_normal_quantile,
     sample,
 )
-from gamlss_dist.laws.skewed import Integrated, Warped
+from gamlss_dist.laws.skewed import Warped
 from gamlss_dist.laws.standard import LOG_GAMMA, LOGIT_BETA, NORMAL, Symmetric
 from gamlss_dist.laws.transformed import (
     LocationScale,
@@ -26,7 +26,6 @@ from gamlss_dist.laws.transformed import (
     log_inverse_box_cox,
 )
 from gamlss_dist.special import gamma, normal
-from gamlss_dist.special.bessel import log_bessel
 from gamlss_dist.special.normal import log_mills
 
 _ROOT_2 = math.sqrt(2)
@@ -289,28 +288,6 @@ class InverseGaussian(Law):
     def information(self, y: Value, mu: Value, sigma: Value) -> Information:
         log_mu, log_sigma = fn.log(mu), fn.log(sigma)
         return [(1 / (sigma * sigma * mu), log_mu, log_mu), (2.0, log_sigma, log_sigma)]
-
-
-class LogGeneralizedInverseGaussian(Integrated):
-    """The law with a density proportional to exp(nu w - b cosh w)."""
-
-    def logpdf(self, w: Value, nu: Value, b: Value) -> Value:
-        peak = 0.5 * fn.log(b) - fn.LOG_ROOT_2PI - log_bessel(nu, b)
-        return nu * w - 2 * b * fn.sinh(w / 2) ** 2 + peak
-
-    def centre(self, nu: Value, b: Value) -> Value:
-        return fn.arcsinh(nu / b)
-
-    def scales(self, nu: Value, b: Value) -> tuple[Value, Value]:
-        return fn.sqrt(0.1 + fn.absolute(nu) + b), b
-
-    def guess(self, logp: Value, upper: Value, nu: Value, b: Value) -> Value:
-        width = 1 / fn.sqrt(fn.sqrt(nu * nu + b * b))
-        z = rough_normal_quantile(logp, upper)
-        return self.centre(nu, b) + 2 * fn.arcsinh(z * width / 2)
-
-    def log_mgf(self, t: Value, nu: Value, b: Value) -> Value:
-        return log_bessel(nu + t, b) - log_bessel(nu, b)
 
 
 class Simplex(Law):

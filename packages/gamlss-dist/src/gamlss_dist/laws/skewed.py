@@ -234,15 +234,11 @@ def two_piece(base: Symmetric) -> Spliced:
 
 
 class Integrated(Law):
-    """A law whose tails are integrals of its density, outwards from a centre."""
-
-    def centre(self, *p: Any, **_: Any) -> Value:
-        """Give a point, in the law's coordinate, to whose sides it is smooth."""
-        return 0.0
+    """A law whose tails are integrals of its density, outwards from 0."""
 
     def numeric_tail(self, y: Value, upper: Value, *p: Value) -> Value:
         w = self.coordinate.backward(y)
-        left = w < self.centre(*p)
+        left = w < 0
         return fn.tail_from(left ^ upper, self.outward(w, fn.flip(left, 1.0), *p))
 
     @cached_property

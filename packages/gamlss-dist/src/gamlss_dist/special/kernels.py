@@ -8,7 +8,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from pliant_core.elementary import exp, horner, plain_log
+from pliant_core.elementary import exp, horner, log, plain_log
 from pliant_core.kernels import kernel
 
 Vector = NDArray[np.float64]
@@ -53,6 +53,8 @@ _NORMAL = (
     0.4261697789439521,
     -0.6923227800999748,
 )
+_COSH = tuple(2 / math.factorial(k) for k in range(14, 0, -2))
+_INVERSE_ROOT_2PI = 1 / math.sqrt(2 * math.pi)
 _LANES = 64
 _MAX_TERMS = 200_000
 
@@ -235,50 +237,86 @@ def fill_half_order_bessel(order: Vector, x: Vector, out: Vector) -> None:
         out[i] = half_order_bessel(order[i], x[i])
 
 
-@kernel(reorder=True)
-def _bessel_nodes(
-    first: float, step: float, count: int, order: float, up: float, down: float
-) -> float:
-    total = 0.0
-    for k in range(count):
-        d = first + k * step
-        e = exp(d)
-        total += exp(order * d - up * (e - 1) - down * (1 / e - 1))
-    return total
+@kernel(inline=True)
+def _start_trapezoid(order: float, x: float) -> tuple[float, float, float, float]:
+    """Give the step, 2 (cosh(step) - 1), the log of the peak, and the last node."""
+    size = math.sqrt(order * order + x * x) if x > 1e-150 else order + x
+    step = 1 / math.sqrt(20 + 2.4 * size)
+    mode = log((size + order) / x)
+    end = mode + min(log(2 + 80 / size), math.sqrt(80 / size))
+    bend = step * step * horner(step * step, _COSH)
+    peak = order * mode - order * order / (size + x)
+    return step, bend, peak, end / step if end < 1e4 * step else math.nan
+
+
+@kernel(inline=True)
+def _trapezoid_node(
+    rise: float, fall: float, change: float, mirror: float, x: float, bend: float
+) -> tuple[float, float, float]:
+    """Step x (cosh t - 1) on by Reinsch's recurrence, and give the height there."""
+    fall += change
+    return fall, change + bend * (x + fall), exp(rise - fall) * (1 + mirror)
+
+
+@kernel(inline=True)
+def _end_trapezoid(area: float, peak: float, x: float) -> float:
+    return peak + log(area * math.sqrt(x) * _INVERSE_ROOT_2PI)
 
 
 @kernel
 def log_bessel(order: float, x: float) -> float:
     """Give log(K(order, x) / K(1/2, x)) for order >= 0.
 
-    K is half the integral of exp(order t - x cosh t), on which the trapezoid rule
-    converges geometrically. It is centred on the peak, and reaches exp(-40) of it.
+    K is the integral of cosh(order t) exp(-x cosh t) over t > 0, on which the
+    trapezoid rule converges geometrically. It runs to exp(-40) of the peak.
     """
-    size = math.sqrt(order * order + x * x) if x > 1e-150 else order + x
-    up, down = 0.5 * (size + order), 0.5 * x * (x / (size + order))
-    left = min(
-        math.log(2 + 40 / down),
-        math.sqrt(40 / down),
-        math.sqrt(80 / order) + 40 / order,
-    )
-    right = min(math.log(2 + 80 / size), math.sqrt(80 / size))
-    step = 1 / math.sqrt(20 + 2.4 * size)
-    nodes = (left + right) / step
-    if not nodes < 1e4:
-        return math.nan
-    # Whole vectors of nodes cost no more than part of one.
-    count = (int(nodes) + 8) // 8 * 8
-    total = _bessel_nodes(-left, (left + right) / count, count, order, up, down)
-    area = total * (left + right) / count
-    peak = order * math.log(2 * up / x) - order * order / (size + x)
-    return peak + math.log(area * math.sqrt(x / (2 * math.pi)))
+    step, bend, peak, last = _start_trapezoid(order, x)
+    fall, change, total = 0.0, 0.5 * bend * x, exp(-peak)
+    mirror, decay, k = 1.0, exp(-2 * order * step), 1.0
+    while k <= last:
+        mirror *= decay
+        fall, change, height = _trapezoid_node(
+            k * (order * step) - peak, fall, change, mirror, x, bend
+        )
+        total += height
+        k += 1
+    return _end_trapezoid(total * step, peak, x) if last > 0 else math.nan
 
 
 @kernel
 def fill_log_bessel(order: Vector, x: Vector, out: Vector) -> None:
-    """Apply `log_bessel` to vectors."""
-    for i in range(out.size):
-        out[i] = log_bessel(order[i], x[i])
+    """Apply `log_bessel` to vectors, a node for a whole strip of rows at a time."""
+    n = _LANES
+    w = np.empty(11 * _LANES)
+    for start in range(0, out.size, n):
+        width = min(n, out.size - start)
+        orders, xs, result = order[start:], x[start:], out[start:]
+        for i in range(width):
+            w[i], w[n + i] = orders[i], xs[i]
+        for i in range(width):
+            step, bend, peak, last = _start_trapezoid(w[i], w[n + i])
+            w[2 * n + i], w[3 * n + i] = step, bend
+            w[4 * n + i], w[5 * n + i] = peak, last
+            w[6 * n + i], w[7 * n + i] = 0.0, 0.5 * bend * w[n + i]
+            w[8 * n + i], w[9 * n + i] = 1.0, exp(-2 * w[i] * step)
+            w[10 * n + i] = exp(-peak)
+        for k in range(1, _MAX_TERMS):
+            active = 0
+            for i in range(width):
+                wanted = k <= w[5 * n + i]
+                rise = k * (w[i] * w[2 * n + i]) - w[4 * n + i]
+                mirror = w[8 * n + i] * w[9 * n + i]
+                fall, change, height = _trapezoid_node(
+                    rise, w[6 * n + i], w[7 * n + i], mirror, w[n + i], w[3 * n + i]
+                )
+                w[6 * n + i], w[7 * n + i], w[8 * n + i] = fall, change, mirror
+                w[10 * n + i] += height if wanted else 0.0
+                active += wanted
+            if active == 0:
+                break
+        for i in range(width):
+            area = w[10 * n + i] * w[2 * n + i] if w[5 * n + i] > 0 else math.nan
+            result[i] = _end_trapezoid(area, w[4 * n + i], w[n + i])
 
 
 @kernel
