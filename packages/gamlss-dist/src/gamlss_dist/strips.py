@@ -50,7 +50,7 @@ def evaluate(program: Program, n_rows: int, columns: Sequence[Any]) -> Array:
 
 def in_strips(program: Program, n_rows: int, columns: Sequence[Any]) -> Array | None:
     """Act as `evaluate`, or give None where numpy must do it."""
-    if n_rows < max(_LEAST_ROWS, _LEAST_WORK / len(program.steps)):
+    if n_rows < _LEAST_ROWS or n_rows * _work(program) < _LEAST_WORK:
         return None
     plan = _plan(program, tuple(column.ndim > 0 for column in columns))
     if plan is None:
@@ -63,6 +63,12 @@ def in_strips(program: Program, n_rows: int, columns: Sequence[Any]) -> Array | 
     out = np.empty((len(plan.outputs), n_rows))
     registers = aligned_empty(plan.n_registers * _STRIDE)
     return out if _run(plan.code, fixed, table, plan.outputs, registers, out) else None
+
+
+@lru_cache(maxsize=512)
+def _work(program: Program) -> int:
+    """Count the steps. Those that numpy runs as scalar calls, like sinh, weigh more."""
+    return sum(20 if node.op.row_form else 1 for node in program.steps)
 
 
 @lru_cache(maxsize=512)

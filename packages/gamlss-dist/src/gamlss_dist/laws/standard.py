@@ -310,8 +310,11 @@ class StudentT(Symmetric):
         return _t_peak(df) - 0.5 * (df + 1) * fn.log1p_square(z / fn.sqrt(df))
 
     def log_outer(self, size: Value, df: Value) -> Value:
-        w = fn.log(df) - 2 * fn.log(size)
-        return gamma.logit_beta_tail(w, False, df / 2, 0.5) - fn.LOG_2
+        # This is a beta tail, whose leading factor is the size times the density.
+        leading = fn.where(size < fn.INF, fn.log(size) + self.logpdf(size, df), -fn.INF)
+        odds = size * size / df
+        shares = 1 / (1 + odds), 1 / (1 + 1 / odds)
+        return gamma.beta_tail(leading, *shares, False, df / 2, 0.5) - fn.LOG_2
 
     def outer_quantile(self, logp: Value, df: Value) -> Value:
         w = _SQUARED_T.quantile(fn.minimum(logp + fn.LOG_2, 0.0), False, df / 2, 0.5)

@@ -88,8 +88,12 @@ def log_scaled_zeta(s: Value, start: Value) -> Value:
     return fn.log(1 + sum(terms) + terms[-1] * rest) - s * first
 
 
-def _tail(log_density: Value, fraction: Value, upper: Value) -> Value:
-    near = log_density - fn.log(fn.absolute(fraction))
+def beta_tail(
+    leading: Value, x: Value, rest: Value, upper: Value, a: Value, b: Value
+) -> Value:
+    """Give a beta law's log tail at x = 1 - rest, from log(x^a rest^b / B(a, b))."""
+    fraction = _fraction(a, b, x, rest)
+    near = leading - fn.log(fn.absolute(fraction))
     return fn.tail_from((fraction > 0) ^ upper, near)
 
 
@@ -110,8 +114,8 @@ def logit_beta_density(w: Value, a: Value, b: Value) -> Value:
 
 def logit_beta_tail(w: Value, upper: Value, a: Value, b: Value) -> Value:
     """Give the log probability of a tail of that law."""
-    fraction = _fraction(a, b, 1 / (1 + fn.exp(-w)), 1 / (1 + fn.exp(w)))
-    return _tail(logit_beta_density(w, a, b), fraction, upper)
+    shares = 1 / (1 + fn.exp(-w)), 1 / (1 + fn.exp(w))
+    return beta_tail(logit_beta_density(w, a, b), *shares, upper, a, b)
 
 
 @elementary
@@ -127,7 +131,7 @@ def log_gamma_density(w: Value, a: Value) -> Value:
 def _moderate_gamma_tail(w: Value, upper: Value, a: Value) -> Value:
     w = fn.minimum(w, 1e4)
     x = fn.minimum(a * fn.exp(w), 1e25) / _HUGE_SHAPE
-    return _tail(log_gamma_density(w, a), _fraction(a, _HUGE_SHAPE, x, 1.0), upper)
+    return beta_tail(log_gamma_density(w, a), x, 1.0, upper, a, _HUGE_SHAPE)
 
 
 def _large_gamma_tail(w: Value, upper: Value, a: Value) -> Value:
