@@ -62,8 +62,9 @@ def gram_flops(left, weights, *_):
     return len(left) * (len(left) + 2) * len(weights)
 
 
-def box_sums(x, *_):
-    return 32 * x.size
+def box_flops(rows, *_):
+    """A row takes 15 powers, then 32 products and their sums."""
+    return 79 * len(rows)
 
 
 KERNELS = {
@@ -80,8 +81,8 @@ KERNELS = {
     ),
     "rgram.local.nodes.fill_boxes": (
         Job("rgram", "KernelSmoother", 1, {"kernel": "gaussian"}),
-        box_sums,
-        "additions to memory",
+        box_flops,
+        "flops",
     ),
 }
 
@@ -91,7 +92,7 @@ def kernels():
     """Each kernel's largest call in a job of 100,000 rows; only useful work is counted.
     The limit on flops is numpy's product of two 1,000 x 1,000 matrices. The limit on
     additions to memory is a loop that adds one vector to another in the first-level
-    cache, where the kernels scatter theirs over the second. "Vectorised" says that the
+    cache, where the kernel scatters its own over the second. "Vectorised" says that the
     machine code holds packed arithmetic."""
     limit = limits()
     for target, (job, work, unit) in KERNELS.items():

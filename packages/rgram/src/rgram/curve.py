@@ -49,6 +49,11 @@ class Rows:
     def __len__(self) -> int:
         return self.y.size
 
+    @cached_property
+    def ranges(self) -> Floats:
+        """The least and greatest of each feature and then of y, shape (d + 1, 2)."""
+        return np.array([(each.min(), each.max()) for each in (*self.x, self.y)])
+
     def take(self, index: Any) -> Rows:
         """Give the rows in a slice, or at positions."""
         others = (self.y, self.w, self.controls, self.clusters)

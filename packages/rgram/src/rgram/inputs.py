@@ -21,7 +21,7 @@ from pliant_core.validation import (
 from rgram.axis import Axis, Column, exact_numbers
 from rgram.curve import Rows
 from rgram.labels import factorize, read_labels
-from rgram.ranges import copy_finite
+from rgram.ranges import copy_with_range
 
 MAX_FEATURES = 3
 MAX_CONTROLS = 500
@@ -186,7 +186,8 @@ def read_training(
         raise ValueError(
             "The levels of a control differ between parts. Give indicator columns."
         )
-    owned = _own([*measure(columns, layout), _read_response(y_column, n)], schema, drop)
+    values = [*measure(columns, layout), _read_response(y_column, n)]
+    owned, ranges = _own(values, schema, drop)
     x, y = owned[:-1], owned[-1]
     w = given.sample_weight
     if w is not None:
@@ -206,6 +207,8 @@ def read_training(
         labels = None if labels is None else labels.filter(kept)
         exact_x = None if exact_x is None else exact_x[kept]
     rows = replace(rows, w=read_weights(rows.w, len(rows), allow_all_zero=True))
+    if kept is None:
+        vars(rows)["ranges"] = ranges
     return Training(rows, layout, labels, kept, exact_x)
 
 
@@ -282,14 +285,15 @@ def refuse_gaps(values: Floats, name: str, drop: bool) -> None:
         raise
 
 
-def _own(columns: list[Floats], schema: Schema, drop: bool) -> Floats:
-    """Copy the features and then y into one array, checking them on the way."""
+def _own(columns: list[Floats], schema: Schema, drop: bool) -> tuple[Floats, Floats]:
+    """Copy the features and then y into one array, and give their ranges too."""
     owned = np.empty((len(columns), columns[0].size))
+    ranges = np.empty((len(columns), 2))
     for j, values in enumerate(columns):
-        if not copy_finite(values, owned[j]):
+        if not copy_with_range(values, owned[j], ranges[j]):
             name = feature_name(schema, j) if j < schema.n_features else "y"
             refuse_gaps(values, name, drop)
-    return owned
+    return owned, ranges
 
 
 def _read_response(column: Any, n: int) -> Floats:

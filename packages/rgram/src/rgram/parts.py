@@ -35,7 +35,7 @@ class Survey(NamedTuple):
 
 def extent_of(rows: Rows) -> Extent:
     """Measure some rows."""
-    return Extent(len(rows), rows.x.min(axis=1), rows.x.max(axis=1))
+    return Extent(len(rows), *rows.ranges[:-1].T.copy())
 
 
 def join_extents(a: Extent, b: Extent) -> Extent:

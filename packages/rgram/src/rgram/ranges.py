@@ -1,5 +1,7 @@
 """Compiled checks on the values of features."""
 
+import numpy as np
+
 from pliant_core.columns import Floats
 from pliant_core.kernels import kernel
 
@@ -15,11 +17,23 @@ def all_within(x: Floats, low: Floats, high: Floats) -> bool:
     return count == x.size
 
 
-@kernel(reorder=True)
-def copy_finite(values: Floats, out: Floats) -> bool:
-    """Copy a vector, and tell in the same pass whether all of it is finite."""
-    total = 0.0
+@kernel(inline=True)
+def _flip(bits: int) -> int:
+    """Map a float's bits to an integer in the same order, or back."""
+    return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
+
+
+@kernel
+def copy_with_range(values: Floats, out: Floats, ends: Floats) -> bool:
+    """Copy a vector, put its extremes in ``ends``, and tell whether they are finite.
+
+    Comparisons of integers vectorise, and place NaN beyond the infinities.
+    """
+    least, greatest = 0x7FFFFFFFFFFFFFFF, -0x7FFFFFFFFFFFFFFF
     for i in range(values.size):
         out[i] = values[i]
-        total += values[i] * 0.0
-    return total == 0.0
+        key = _flip(np.float64(values[i]).view(np.int64))
+        least, greatest = min(least, key), max(greatest, key)
+    ends[0] = np.int64(_flip(least)).view(np.float64)
+    ends[1] = np.int64(_flip(greatest)).view(np.float64)
+    return bool(np.isfinite(ends[0]) and np.isfinite(ends[1]))

@@ -53,8 +53,6 @@ class Plan(NamedTuple):
     ) -> SmoothCurve:
         """Fit rows in memory, with the ``shared`` bandwidth if there is one."""
         weighted = Weighted.of(rows)
-        if len(rows.x) == 1 and weighted.positions is None:
-            weighted.sample.bounds = extent.low[0], extent.high[0]
         fixed, selection = shared or self.choose(rows, weighted, extent, notes)
         window = Window(fixed, self.span, self.adjust)
         smoother = Smoother(rows, weighted, window, self.method)

@@ -1,7 +1,5 @@
 """Compiled steps that collect unsorted rows in boxes, as lists or as moments."""
 
-from typing import Any
-
 import numpy as np
 
 from pliant_core.kernels import kernel
@@ -40,49 +38,73 @@ def find_boxes(
 
 
 @kernel
-def fill_boxes(
+def group_rows(
     x: Array,
     y: Array,
     w: Array,
     shift: float,
     summed: bool,
     boxes: Array,
-    shapes: Array,
-    counts: Array,
-    cells: Array,
+    ends: Array,
+    rows: Array,
 ) -> None:
-    """Add rows to their ``boxes``: w and w(y - shift), or if ``summed`` w and y.
+    """Write ``rows`` (n, 3) box by box: x, w and w(y - shift), or if ``summed`` y.
+
+    ``ends`` begins as zeros, and gets the end of each box's rows.
+    """
+    for i in range(x.size):
+        ends[np.uint64(boxes[i])] += 1
+    total = 0
+    for box in range(ends.size):
+        ends[box], total = total, total + ends[box]
+    flat = rows.ravel()
+    for i in range(x.size):
+        box = np.uint64(boxes[i])
+        at = ends[box]
+        ends[box] = at + 1
+        a = w[i] if w.size else 1.0
+        flat[np.uint64(3 * at)], flat[np.uint64(3 * at + 1)] = x[i], a
+        flat[np.uint64(3 * at + 2)] = y[i] if summed else a * (y[i] - shift)
+
+
+@kernel
+def fill_boxes(
+    rows: Array, ends: Array, shapes: Array, counts: Array, cells: Array
+) -> None:
+    """Add grouped rows to their boxes.
 
     ``cells[box]`` (3, PER_BOX) lists both sums and the x of up to PER_BOX distinct
     values. With more, its count is PER_BOX + 1 and it holds moments in
     (x - shapes[box, 0])·shapes[box, 1]. Only ``counts`` need begin as zeros.
     """
-    for i in range(x.size):
-        a = w[i] if w.size else 1.0
-        b = y[i] if summed else a * (y[i] - shift)
-        at, start = np.uint64(boxes[i]), boxes[i] * 3 * PER_BOX
-        count = np.int64(counts[at])
-        if count <= PER_BOX:
+    listed, i = np.empty((PER_BOX, 3)), 0
+    for box in range(ends.size):
+        end = ends[box]
+        while i < end and counts[box] <= PER_BOX:
+            count = np.int64(counts[box])
             for j in range(0 if count else PER_BOX):
-                cells[at, 0, j], cells[at, 1, j], cells[at, 2, j] = 0.0, 0.0, np.inf
-            place: Any = np.uint64(count)
-            for j in range(np.uint64(count)):
-                place = j if cells[at, 2, j] == x[i] else place
-            if place < PER_BOX:
-                cells[at, 0, place] += a
-                cells[at, 1, place] += b
-                if place == count:
-                    cells[at, 2, place], counts[at] = x[i], count + 1
-                continue
-            # The spare last box is work space for turning the list into moments.
-            for j in range(PER_BOX):
-                for c in range(2):
-                    cells[-1, c, j], cells[at, c, j] = cells[at, c, j], 0.0
-            for j in range(PER_BOX):
-                t = (cells[at, 2, j] - shapes[at, 0]) * shapes[at, 1]
-                add_powers(cells, start, t, cells[-1, 0, j], cells[-1, 1, j])
-            counts[at] = PER_BOX + 1
-        add_powers(cells, start, (x[i] - shapes[at, 0]) * shapes[at, 1], a, b)
+                cells[box, 0, j], cells[box, 1, j], cells[box, 2, j] = 0.0, 0.0, np.inf
+            x, place = rows[i, 0], count
+            for j in range(count):
+                place = j if cells[box, 2, j] == x else place
+            if place == PER_BOX:
+                for j in range(PER_BOX):
+                    for c in range(3):
+                        listed[j, (c + 1) % 3], cells[box, c, j] = cells[box, c, j], 0.0
+                frame = shapes[box, 0], shapes[box, 1]
+                add_powers(cells, box, listed, 0, PER_BOX, frame)
+            else:
+                a = b = 0.0
+                while i < end and rows[np.uint64(i), 0] == x:
+                    a, b = a + rows[np.uint64(i), 1], b + rows[np.uint64(i), 2]
+                    i += 1
+                cells[box, 0, place] += a
+                cells[box, 1, place] += b
+                cells[box, 2, place] = x
+            counts[box] = count + (place == count)
+        if i < end:
+            add_powers(cells, box, rows, i, end, (shapes[box, 0], shapes[box, 1]))
+        i = end
 
 
 @kernel

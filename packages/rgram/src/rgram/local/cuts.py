@@ -14,7 +14,7 @@ from pliant_core.validation import Floats
 from rgram.bins.cell_kernels import count_cuts
 from rgram.curve import Ints
 from rgram.local.condense_kernels import rim_cuts
-from rgram.local.nodes import Boxes, Nodes, box_width
+from rgram.local.nodes import ROW_BLOCK, Boxes, Nodes, box_width
 from rgram.local.profiles import pieces
 from rgram.local.sample import Sample
 
@@ -23,7 +23,6 @@ from rgram.local.sample import Sample
 MANY_ROWS, _FEW_QUERIES, MANY_QUERIES = 200_000, 8, 3000
 # Nodes are rounded to floats, which must be this much finer than the bandwidth.
 _RESOLUTION = 2.0**-20
-_BLOCK = 1 << 17
 
 
 class Cut(NamedTuple):
@@ -73,9 +72,9 @@ def cut(sample: Sample, cuts: Floats) -> Cut | None:
     halves = np.maximum(np.diff(edges) / 2, 1e-300)
     boxes = Boxes.empty(np.column_stack([edges[:-1] + halves, 1 / halves]))
     x, cells = sample.x[0], np.empty(sample.y.size, dtype=np.uint16)
-    for block in row_blocks(x.size, _BLOCK):
+    for block in row_blocks(x.size, ROW_BLOCK):
         cells[block] = found = count_cuts(x[block], cuts)
-        boxes.add(x, sample.y, sample.w, sample.shift, block, found)
+        boxes.add(x, sample.y, sample.w, sample.shift, block, found, halves.size)
     nodes = boxes.nodes(np.flatnonzero(boxes.counts))
     crowded = np.searchsorted(cuts, nodes.condensed, "right")
     if (halves[crowded] < 1e-12 * np.abs(nodes.condensed)).any():

@@ -31,6 +31,10 @@ def fit(job: Job, q: Floats, widths: Widths) -> Floats:
         return on_rows(job, q, widths(q))
     if q.size == 1 or (q[0, 1:] > q[0, :-1]).all():
         return _on_line(job, q[0], widths(q)[0])
+    # The training rows are the most common queries, and their order serves twice.
+    own = q.shape == job.sample.x.shape and q[0, 0] == job.sample.x[0, 0]
+    if own and np.array_equal(q, job.sample.x):
+        return fit_at_rows(job, widths)
     return _fit_distinct(job, *sort(q[0]).distinct(), widths)
 
 

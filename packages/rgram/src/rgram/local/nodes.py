@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 from pliant_core.blocks import row_blocks
 from pliant_core.kernels import aligned_empty
 from pliant_core.validation import Floats
+from rgram.bins.cell_kernels import count_cuts
 from rgram.curve import Ints
-from rgram.local.condense_kernels import empty_boxes, fill_boxes, find_boxes
+from rgram.local.condense_kernels import empty_boxes, fill_boxes, find_boxes, group_rows
 from rgram.local.order_kernels import merge_ties, pack_keys, unpack_keys
 from rgram.local.vectors import PER_BOX
 
@@ -21,7 +22,7 @@ NO_VALUES = np.empty(0)
 _GRID = 512
 LARGEST_KEY = 2.0**52 / _GRID
 _FEW_ROWS = 1000
-ROW_BLOCK = 1 << 14
+ROW_BLOCK = 1 << 16
 
 
 class Nodes(NamedTuple):
@@ -124,16 +125,29 @@ def condense(
     table = np.zeros(2 << max_boxes.bit_length(), dtype=np.int32)
     boxes, found, used = (
         Boxes.empty(np.empty((max_boxes, 2))),
-        np.empty(ROW_BLOCK, int),
+        np.empty(min(x.size, ROW_BLOCK), int),
         0,
     )
     for block in row_blocks(x.size, ROW_BLOCK):
         if (used := find_boxes(x[block], width, table, boxes.shapes, used, found)) < 0:
             return None
-        boxes.add(x, y, w, shift, block, found)
+        boxes.add(x, y, w, shift, block, found, used)
     nodes = boxes.nodes(boxes.shapes[:used, 0].argsort())
     exact = np.abs(nodes.condensed).max(initial=0) < LARGEST_KEY * width
     return nodes._replace(width=width) if exact else None
+
+
+def condense_evenly(
+    x: Floats, y: Floats, w: Floats | None, shift: float, width: float, keys: range
+) -> Nodes:
+    """Act as `condense` where floor(x / width) is in a short range of ``keys``."""
+    edges = np.arange(keys.start, keys.stop, dtype=float) * width
+    boxes = Boxes.empty(
+        np.column_stack([edges + width / 2, np.full(len(keys), 2 / width)])
+    )
+    for block in row_blocks(x.size, ROW_BLOCK):
+        boxes.add(x, y, w, shift, block, count_cuts(x[block], edges[1:]), len(keys))
+    return boxes.nodes(np.flatnonzero(boxes.counts))._replace(width=width)
 
 
 class Boxes(NamedTuple):
@@ -157,10 +171,13 @@ class Boxes(NamedTuple):
         shift: float | None,
         block: slice,
         boxes: Ints,
+        used: int,
     ) -> None:
-        """Add a block of rows to the given boxes."""
-        rows = x[block], y[block], NO_VALUES if w is None else w[block]
-        fill_boxes(*rows, shift or 0.0, shift is None, boxes, *self)
+        """Add a block of rows to their boxes, all among the first ``used``."""
+        given = x[block], y[block], NO_VALUES if w is None else w[block]
+        rows, ends = np.empty((given[0].size, 3)), np.zeros(used, dtype=np.int32)
+        group_rows(*given, shift or 0.0, shift is None, boxes, ends, rows)
+        fill_boxes(rows, ends, *self)
 
     def nodes(self, order: Ints) -> Nodes:
         """Empty the boxes, which ``order`` lists from left to right."""

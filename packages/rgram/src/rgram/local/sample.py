@@ -9,9 +9,11 @@ import numpy as np
 from pliant_core.validation import Floats
 from rgram.curve import Ints
 from rgram.local.nodes import (
+    LARGEST_KEY,
     Nodes,
     Order,
     condense,
+    condense_evenly,
     merge,
     sort,
 )
@@ -19,6 +21,8 @@ from rgram.local.nodes import (
 # Below this many rows, sorting costs less than boxes do.
 _ROWS_FOR_BOXES = 20_000
 _NODES_FOR_BOXES = 200
+# Up to this many boxes, the empty ones cost less than a hash table does.
+_EVEN_BOXES = 1 << 15
 _KEPT_LAYOUTS = 6
 
 
@@ -108,9 +112,15 @@ class Sample:
         return self._source.bounds if self._source else (self.x.min(), self.x.max())
 
     @cached_property
+    def y_bounds(self) -> tuple[float, float]:
+        """The range of the response."""
+        return self.y.min(), self.y.max()
+
+    @cached_property
     def y_scale(self) -> float:
         """The largest distance of y from ``shift``, or 1 if y is constant."""
-        return float(max(self.y.max() - self.shift, self.shift - self.y.min())) or 1.0
+        low, high = self.y_bounds
+        return float(max(high - self.shift, self.shift - low)) or 1.0
 
     @cached_property
     def mass(self) -> float:
@@ -143,9 +153,12 @@ class Sample:
         if self.is_summed or self.y.size < _ROWS_FOR_BOXES:
             return self.merged
         if (nodes := self._boxes.get((width, 0.0))) is None:
-            room = self._box_count(width, self.y.size // 16)
             rows = (self.x[0], self.y, self.w, self.shift)
-            nodes = condense(*rows, width, room) or self.merged
+            if keys := self._few_keys(width):
+                nodes = condense_evenly(*rows, width, keys)
+            else:
+                room = self._box_count(width, self.y.size // 16)
+                nodes = condense(*rows, width, room) or self.merged
             self._keep((width, 0.0), nodes)
         return nodes
 
@@ -165,6 +178,15 @@ class Sample:
         if not (width > 1e-280 and max(-low, high) < 1e290 * width):
             return 0
         return int(min((high - low) / width + 2, most))
+
+    def _few_keys(self, width: float) -> range:
+        """Give the range of floor(x / width) if it is short and exact, else none."""
+        low, high = self.bounds
+        most = min(self.y.size // 16, _EVEN_BOXES)
+        exact = max(-low, high) < (LARGEST_KEY - 1) * width < 1e280
+        if not (exact and 0 < self._box_count(width, most) < most):
+            return range(0)
+        return range(int(low // width), int(high // width) + 1)
 
     def _keep(self, key: tuple[float, float], nodes: Nodes) -> None:
         # A new dict each time, so that other threads never see one change.

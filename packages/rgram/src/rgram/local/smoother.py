@@ -46,7 +46,9 @@ class Weighted(NamedTuple):
         if w is not None and not (w := w / w.max()).all():
             kept = np.flatnonzero(w)
             return cls(Sample(rows.x.take(kept, axis=1), rows.y[kept], w[kept]), kept)
-        return cls(Sample(rows.x, rows.y, w), None)
+        sample = Sample(rows.x, rows.y, w)
+        sample.bounds, sample.y_bounds = map(tuple, rows.ranges[[0, -1]])
+        return cls(sample, None)
 
     def own(self, values: Floats) -> Floats:
         """Keep, of a value for each of all rows, those of these rows."""
