@@ -4,6 +4,7 @@ import multiprocessing
 import pickle
 import tempfile
 import time
+import warnings
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -130,6 +131,37 @@ def workers():
             times = {"one worker": duration(one), "two workers": duration(two)}
             row = {"estimator": name, "rows": f"{rows:,}", "passes": len(sizes)}
             yield row | times | ratio_cells(one / two, 1.5)
+
+
+@table(
+    "large", "summary", "A partitioned smoother against the fit in memory", long=True
+)
+def summary():
+    """The largest difference at 1,000 even queries over the range of x, divided by the
+    range of y. There are 3,000,000 distinct rows, nearly three times what the summary
+    holds. The target is 1e-9."""
+    import dask.array as da
+
+    from rgram import KernelSmoother, RgramWarning
+
+    warnings.simplefilter("ignore", RgramWarning)
+    random, cases = np.random.default_rng(0), {}
+    for shape in ("uniform", "normal", "lognormal"):
+        x = getattr(random, shape)(size=3_000_000)
+        cases[shape] = x, np.sin(6 * x) + random.normal(size=x.size)
+    kernels = (
+        "gaussian logistic biweight tricube epanechnikov cosine triangular uniform"
+    )
+    for kernel in kernels.split():
+        row = {"kernel": kernel}
+        for shape, (x, y) in cases.items():
+            whole = KernelSmoother(kernel=kernel).fit(x, y)
+            parts = da.from_array(x[:, None], 10**6), da.from_array(y, 10**6)
+            model = KernelSmoother(whole.bandwidth_, kernel=kernel).fit(*parts)
+            q = np.linspace(x.min(), x.max(), 1000)
+            gap = np.nanmax(np.abs(model.predict(q) - whole.predict(q))) / np.ptp(y)
+            row[f"{shape} x"] = f"{gap:.0e}" + " (missed)" * bool(gap > 1e-9)
+        yield row
 
 
 @table("large", "traffic", "Bytes sent in a pass")

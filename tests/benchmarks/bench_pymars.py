@@ -138,19 +138,20 @@ def million():
 def grid():
     """Test MSE on 100,000 fresh rows, as a multiple of the exact search's.
 
-    Each fit has 100,000 rows and 10 columns. 256 knots is the grid of partitioned
-    data, whose target is 1.01.
+    Each fit has about 100,000 rows and 10 columns. A cell has the mean of five draws,
+    and in brackets the worst: a greedy search can take another path when one knot
+    moves. 256 knots is the grid of partitioned data, whose target is 1.01.
     """
     for generator, degree in product((friedman, skewed, tied), (1, 2)):
-        X, y, new, truth = draw(generator, 100_000, 10, 100_000)
-        errors = {
-            k: np.mean(
-                (MARS(30, degree, max_knots=k).fit(X, y).predict(new) - truth) ** 2
-            )
-            for k in (None, 32, 256)
+        errors = np.empty((5, 3))
+        for i, j in np.ndindex(errors.shape):
+            X, y, new, truth = draw(generator, 100_000 + i, 10, 100_000)
+            model = MARS(30, degree, max_knots=(None, 32, 256)[j]).fit(X, y)
+            errors[i, j] = np.mean((model.predict(new) - truth) ** 2)
+        ratios = zip((32, 256), errors.T[1:] / errors[:, 0], strict=True)
+        yield {"job": f"{generator.__name__}, degree {degree}"} | {
+            f"{k} knots": f"{each.mean():.4f} ({each.max():.4f})" for k, each in ratios
         }
-        row = {"job": f"{generator.__name__}, degree {degree}"}
-        yield row | {f"{k} knots": f"{errors[k] / errors[None]:.4f}" for k in (32, 256)}
 
 
 @table("pymars", "features", "The search's options against earth")

@@ -121,32 +121,36 @@ def against_river():
         yield row | ratio_cells(runs[best].rows_per_second / rates["forest"], 10)
 
 
-def merged_and_single(name, X, y, seed):
+def merged_and_single(name, X, y, seed, n_parts):
+    import dask
+    import dask.array as da
+
     X, y, test, truth = split(np.ascontiguousarray(X), y)
     order = np.random.default_rng(seed).permutation(len(y))
     Classifier = getattr(spdal, name)
-    models = [Classifier().fit(X[rows], y[rows]) for rows in np.array_split(order, 8)]
-    while len(models) > 1:
-        models = [a.merge(b) for a, b in zip(models[::2], models[1::2], strict=True)]
-    single = Classifier().fit(X[order], y[order])
-    return [np.mean(m.predict(test) == truth) for m in (models[0], single)]
+    X, y, size = X[order], y[order], -(-len(y) // n_parts)
+    with dask.config.set(scheduler="synchronous"):
+        merged = Classifier().fit(da.from_array(X, (size, -1)), da.from_array(y, size))
+    return [np.mean(m.predict(test) == truth) for m in (merged, Classifier().fit(X, y))]
 
 
-@table("spdal", "shards", "Eight merged shards against a single pass", long=True)
+@table("spdal", "shards", "A fit in partitions against a single pass", long=True)
 def shards():
     """Accuracy of the merged model less that of one fit, with default parameters, as
     the mean over five shuffles. In brackets is the standard deviation of the single
-    pass over those shuffles. Generated sets have 12,000 rows."""
+    pass over those shuffles. Generated sets have 24,000 rows in 16 partitions, and
+    real ones have 8 partitions."""
     sets = {
-        f"{g}, d = {d}": make(12_000, d)
+        f"{g}, d = {d}": make(24_000, d)
         for g, make in GENERATORS.items()
         for d in (4, 16)
     }
     sets |= {k: v for k, v in real_sets(6000).items() if len(v[1]) > 1000}
     gains = []
     for title, (X, y) in sets.items():
+        n_parts = 16 if len(y) == 24_000 else 8
         scores = np.array(
-            [[merged_and_single(n, X, y, s) for s in range(5)] for n in NAMES]
+            [[merged_and_single(n, X, y, s, n_parts) for s in range(5)] for n in NAMES]
         )
         gains.append((scores[..., 0] - scores[..., 1]).mean(axis=1))
         cells = map(

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from spdal_cases import assert_same, clouds, every_classifier, streamed
 
-from spdal import D4, SHEF, iter_chunks
+from spdal import D4, LRHE, SCIL, SHEF, TRACED, VEBF, iter_chunks
 
 X, y = clouds(4000)
 FRAME = pd.DataFrame(X, columns=list("abc")).assign(label=np.array(list("xyz"))[y])
@@ -21,11 +21,29 @@ def synchronous():
         yield
 
 
-@every_classifier
+@pytest.mark.parametrize("Classifier", [D4, SCIL])
 def test_partitions_merge_in_a_fixed_tree(Classifier):
     model = Classifier().fit(da.from_array(X, (1000, 2)), da.from_array(y, 1000))
     a, b, c, d = (Classifier().fit(*part) for part in iter_chunks(X, y, 1000))
     assert_same(model, a.merge(b).merge(c.merge(d)))
+
+
+@pytest.mark.parametrize("Classifier", [VEBF, LRHE, SHEF, TRACED])
+def test_eight_branches_keep_their_own_neurons(Classifier):
+    model = Classifier().fit(da.from_array(X, (250, 2)), da.from_array(y, 250))
+    parts = [Classifier().fit(*part) for part in iter_chunks(X, y, 250)]
+    branches = map(Classifier.merge, parts[::2], parts[1::2], strict=True)
+    centres = [a["center"] for branch in branches for a in branch.neuron_list]
+    np.testing.assert_allclose([a["center"] for a in model.neuron_list], centres)
+    assert model.n_samples_seen_ == len(X)
+
+
+@every_classifier
+def test_partitions_score_as_one_pass_within_the_bound_on_neurons(Classifier):
+    parts = da.from_array(X[:3000], (130, -1)), da.from_array(y[:3000], 130)
+    single = Classifier().fit(X[:3000], y[:3000]).score(X[3000:], y[3000:])
+    assert Classifier().fit(*parts).score(X[3000:], y[3000:]) >= single - 0.01
+    assert Classifier(max_neurons=5).fit(*parts).n_neurons_ <= 5
 
 
 @pytest.mark.parametrize(

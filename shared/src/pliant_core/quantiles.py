@@ -29,6 +29,7 @@ def order_statistics(
     data: Partitioned,
     extract: Callable[[Any], Sequence[Sample]],
     ranks: Callable[[float], Any],
+    known: Sequence[tuple[float, float, float]] | None = None,
 ) -> list[Floats]:
     """Find values at given ranks in several samples that are spread over the parts.
 
@@ -45,13 +46,19 @@ def order_statistics(
     ranks : callable
         Maps a sample's total weight to the wanted ranks, counted from 0. A value of
         weight w covers a run of w ranks.
+    known : list of tuple, optional
+        Each sample's total weight, least value and greatest value. They save a pass.
 
     Returns
     -------
     list of ndarray
         The values of each sample at its ranks; NaN for an empty sample.
     """
-    totals = data.reduce(partial(_histograms, extract, None, 1), _merge)
+    totals: Any = known and [
+        (np.array([total]), *np.array([[[_key(low)]], [[_key(high)]]], np.uint64))
+        for total, low, high in known
+    ]
+    totals = totals or data.reduce(partial(_histograms, extract, None, 1), _merge)
     offsets = [np.array(ranks(t[0].item()), dtype=float, ndmin=1) for t in totals]
     bounds = [
         np.tile(np.hstack([low, high]), (len(o), 1))
@@ -139,11 +146,15 @@ def _count(
         for i in range(values.size):
             which[i] += half * np.uint64(low[which[i] + half] <= keys[i])
         left -= left // 2
+    last = weight.shape[1] - 1
+    rates = np.empty(low.size)
+    for j in range(low.size):
+        rates[j] = (last + 1) / (float(high[j] - low[j]) + 1)
     for i in range(values.size):
         key, at = keys[i], which[i]
         if low[at] <= key <= high[at] and weights[i] > 0 and values[i] == values[i]:
-            step = (high[at] - low[at]) // np.uint64(weight.shape[1]) + np.uint64(1)
-            bucket = (key - low[at]) // step
+            # Rounding keeps the order, and the interval's ends in different buckets.
+            bucket = np.uint64(min(np.int64(float(key - low[at]) * rates[at]), last))
             weight[at, bucket] += weights[i]
             least[at, bucket] = min(least[at, bucket], key)
             greatest[at, bucket] = max(greatest[at, bucket], key)

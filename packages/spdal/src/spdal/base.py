@@ -4,7 +4,6 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import deepcopy
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -21,12 +20,13 @@ from pliant_core.partitions import (
     partition,
 )
 from pliant_core.saving import SaveMixin
-from pliant_core.validation import Floats, read_weights
+from pliant_core.validation import Floats
 from spdal.inputs import read_chunk, start_model
 from spdal.kernels.distances import CLASS, WINNER
 from spdal.model import Model, Rules
 from spdal.parameters import make_rules
 from spdal.scores import Regions, class_scores, probabilities, regions_of
+from spdal.shards import fit_part, learn_shards
 from spdal.views import describe_neurons
 
 
@@ -80,6 +80,8 @@ class HyperellipsoidClassifier(SaveMixin, ClassifierMixin, BaseEstimator, ABC):
 
     # The keys of a neuron's dict beyond y, n, center and cov.
     _neuron_keys: ClassVar[tuple[str, ...]] = ("eig_component", "width")
+    # Whether pooled shards score as a single pass does.
+    _pools_well: ClassVar[bool] = False
     _model: Model | None = None
     _rules: Rules | None = None
 
@@ -195,8 +197,7 @@ class HyperellipsoidClassifier(SaveMixin, ClassifierMixin, BaseEstimator, ABC):
         if is_partitioned(X):
             make_rules(self, 1)
             parts = partition(X, y, sample_weight, self.n_jobs)
-            learn = partial(_fit_part, clone(self).set_params(verbose=False), classes)
-            return self._adopt(parts.reduce(learn, type(self).merge)._fitted())
+            return self._adopt(learn_shards(self, parts, classes))
         schema, chunk = read_chunk(None, X, y, classes, sample_weight)
         rules = make_rules(self, schema.n_features)
         model = start_model(schema, chunk, self.unit)
@@ -254,7 +255,7 @@ class HyperellipsoidClassifier(SaveMixin, ClassifierMixin, BaseEstimator, ABC):
                     if draft._model is not None:
                         draft.partial_fit(X, y, classes, weights)
                     else:
-                        draft = _fit_part(draft, classes, (X, y, weights)) or draft
+                        draft = fit_part(draft, classes, (X, y, weights)) or draft
                 except ValueError as error:
                     raise ValueError(f"In partition {index}: {error}") from error
                 bar.update(len(X))
@@ -425,12 +426,3 @@ def _plain_label(y: Any, classes: Any, codes: dict[Any, int]) -> Any:
         if type(y) is list and len(y) == 1 and isinstance(y[0], str | int | np.generic):
             return y[0]
     return math.nan
-
-
-def _fit_part(template: Any, classes: Any, part: tuple[Any, Any, Any]) -> Any:
-    """Fit a new model to one partition, unless all its weights are zero."""
-    X, y, weights = part
-    weights = read_weights(weights, len(X), allow_all_zero=True)
-    if weights is not None and not weights.any():
-        return None
-    return clone(template).fit(X, y, classes, weights)

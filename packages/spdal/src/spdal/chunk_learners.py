@@ -61,6 +61,7 @@ class SCIL(HyperellipsoidClassifier):
     """
 
     _neuron_keys = ("eig_component", "width", "variance")
+    _pools_well = True
 
     def __init__(
         self,
@@ -149,6 +150,7 @@ class D4(HyperellipsoidClassifier):
     """
 
     _neuron_keys = ("eig_component", "width", "variance")
+    _pools_well = True
 
     def __init__(
         self,

@@ -270,8 +270,8 @@ class Model:
         verdicts = run_blocks(judge_block, row_blocks(len(X), size), n_jobs)
         return store.classes, np.concatenate(verdicts, axis=1), by_class
 
-    def merged(self, rules: Rules, other: Model) -> Model:
-        """Give a new model with the neurons of both, joined where they overlap."""
+    def merged(self, rules: Rules, other: Model, pool: bool = True) -> Model:
+        """Give a new model with the neurons of both; ``pool`` joins overlaps."""
         schema, mine = self.schema.merge(other.schema), self.state()
         state = mine.beside(other.state())
         if np.abs(state.neurons["center"]).max() > FARTHEST:
@@ -284,7 +284,7 @@ class Model:
         arguments = model.store.buffer, rules.options, model.work
         # TRACED's merges cascade and shift the list, so chunk learners visit it all.
         first = 0 if rules.by_class else mine.count
-        for position in reversed(range(first, state.count)):
+        for position in reversed(range(first, state.count) if pool else ()):
             rules.join(*arguments, position)
         no_rows = np.empty((0, len(state.origin) + EXTRA_COLUMNS))
         _finish(model.store, rules, model.work, no_rows, np.zeros(JOB_HEAD, np.int64))

@@ -63,7 +63,9 @@ class Sample:
     def at_ranks(self, feature: int, ranks: Ints) -> Floats:
         """Give a feature's values at ranks counted from 0."""
         extract = partial(_feature_sample, feature)
-        return order_statistics(self._parts, extract, lambda _: ranks)[0]
+        n_rows, low, high = self.extent
+        known = [(n_rows, low[feature], high[feature])]
+        return order_statistics(self._parts, extract, lambda _: ranks, known)[0]
 
     def below_top(self, feature: int) -> float:
         """Give a feature's largest value below its maximum."""

@@ -134,7 +134,8 @@ class Plan(NamedTuple):
             return self._adjusted(self.bandwidth)
 
         def iqr() -> float:
-            lower, upper = order_statistics(parts, _feature, quartile_ranks)[0]
+            known = [(extent.n_rows, extent.low[0], extent.high[0])]
+            lower, upper = order_statistics(parts, _feature, quartile_ranks, known)[0]
             return float(upper - lower)
 
         n, width = extent.n_rows, extent.high[0] - extent.low[0]
