@@ -238,7 +238,7 @@ def features_of(n):
     yield "get_weights", ours("get_weights"), *rgram("get_weights")
     yield (
         "uniform kernel, degree 0",
-        ours(kernel="uniform"),
+        ours(kernel="uniform", bandwidth=h),
         "ksmooth",
         partial(r, "box", data, 5, h=h),
     )

@@ -21,6 +21,8 @@ from jobs import JOBS, ONE_PER_PACKAGE
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 
+from pliant_core.blocks import run_blocks
+
 warnings.filterwarnings("ignore", module="rgram|bench_together|sklearn.pipeline")
 
 
@@ -41,11 +43,14 @@ def interfaces():
         for n in (100, 100_000, 1_000_000):
             X, y = job.data(n)
 
-            def seconds(model, X, y=y, n=n):
-                return best_time(lambda: model.fit(X, y).predict(X), 9, True, 0.4)[0]
+            def run(model, X, y=y):
+                model.fit(X, y).predict(X)
 
-            base = seconds(job.new(), X)
-            ratios = [seconds(job.new(), frame) / base for frame in frames(X)]
+            runs = [partial(run, job.new(), each) for each in (X, *frames(X))]
+            runs.append(partial(run, make_pipeline(job.new()), X))
+            rounds = int(np.clip(1.5 / best_time(runs[0], 1, False)[0], 2, 15))
+            base, *others = best_in_turns(*runs, rounds=rounds)
+            ratios = np.divide(others, base)
             limit = 1.2 if n >= 100_000 else np.inf
             yield {
                 "estimator": name,
@@ -53,7 +58,7 @@ def interfaces():
                 "array": duration(base),
                 "pandas": at_most(ratios[0], limit),
                 "polars": at_most(ratios[1], limit),
-                "Pipeline": f"{seconds(make_pipeline(job.new()), X) / base:.2f}x",
+                "Pipeline": f"{ratios[2]:.2f}x",
             }
 
 
@@ -116,17 +121,23 @@ def scaling():
         }
 
 
+def products(n_jobs):
+    square = np.ones((500, 500))
+    run_blocks(lambda _: (square @ square)[0, 0], range(100), n_jobs)
+
+
 @table("together", "threads", "Two threads")
 def threads():
     """`n_jobs=2` against one thread, on jobs of about a second or more. The target is
     1.6x. spdal and the online estimator learn rows in order, so only their prediction
-    can use threads. The last column runs two such jobs under joblib on two cores, with
-    `n_jobs=2` inside against `n_jobs=None`."""
+    can use threads. "machine" is the gain on independent matrix products, timed in
+    turns with the job. The last column runs two such jobs under joblib on two cores,
+    with `n_jobs=2` inside against `n_jobs=None`."""
     for name, n, method in [
-        ("MARS", 500_000, "fit"),
+        ("MARS", 1_000_000, "fit"),
         ("LRHE", 4_000_000, "predict"),
-        ("GAMLSS", 3_000_000, "fit"),
-        ("Regressogram", 20_000_000, "both"),
+        ("GAMLSS", 5_000_000, "fit"),
+        ("Regressogram", 60_000_000, "both"),
         ("KernelSmoother", 6_000_000, "both"),
     ]:
         job = JOBS[name]
@@ -141,7 +152,9 @@ def threads():
         def nested(n_jobs, run=run):
             joblib.Parallel(2, prefer="threads")([joblib.delayed(run)(n_jobs)] * 2)
 
-        one, two = best_in_turns(partial(run, None), partial(run, 2), rounds=5)
+        one, two, alone, paired = best_in_turns(
+            *(partial(each, k) for each in (run, products) for k in (None, 2)), rounds=5
+        )
         plain, inner = best_in_turns(
             partial(nested, None), partial(nested, 2), rounds=2
         )
@@ -150,6 +163,7 @@ def threads():
             "one thread": duration(one),
             "two threads": duration(two),
             "ratio": f"{one / two:.2f}x" + (" (missed)" if one / two < 1.6 else ""),
+            "machine": f"{alone / paired:.2f}x",
             "nested": f"{inner / plain:.2f}x",
         }
 

@@ -72,9 +72,10 @@ class Frame:
         shrunk = sum(term.size for term in self.dense if isinstance(term, Shrunk))
         return len(self.centre) - shrunk
 
-    def dense_columns(self, X: Floats) -> Floats:
+    def dense_columns(self, X: Floats, out: Floats | None = None) -> Floats:
         """Give the dense columns, as an array of shape (p, n)."""
-        columns = np.empty((len(self.centre), len(X)))
+        shape = len(self.centre), len(X)
+        columns = np.empty(shape) if out is None else out.reshape(shape)
         at = int(self.predictor.has_intercept)
         columns[:at] = 1.0
         for term in self.dense:
@@ -87,13 +88,14 @@ class Frame:
             at += term.size
         if self.scale is not None:
             columns *= self.scale[:, None]
-        return columns if self.mix is None else self.mix @ columns
+        return columns if self.mix is None else np.matmul(self.mix, columns, columns)
 
-    def lay_out(self, X: Floats) -> Layout:
-        """Give all the columns for some rows."""
+    def lay_out(self, X: Floats, out: Floats | None = None) -> Layout:
+        """Give all the columns for some rows; the dense ones may go in ``out``."""
         bands = tuple(term.band(X) for term in self.banded)
         constant = not self.predictor.varies
-        return Layout(self.dense_columns(X), bands, self.predictor.offset(X), constant)
+        dense = self.dense_columns(X, out)
+        return Layout(dense, bands, self.predictor.offset(X), constant)
 
     def to_user(self, coefficients: Floats) -> Floats:
         """Express the layout's coefficients, along axis 0, as the predictor's."""

@@ -35,7 +35,8 @@ from pliant_core.validation import (
     read_weights,
 )
 
-BLOCK_ROWS = 16384
+# An odd number of cache lines, so that a block's columns spread over the cache.
+BLOCK_ROWS = 8 * 2047
 
 
 class Rows(NamedTuple):
@@ -142,14 +143,20 @@ def naming_rows(
         raise
 
 
-def make_block(frames: Sequence[Frame], rows: Rows, index: Any) -> Block:
-    """Lay out some of the rows."""
+def make_block(
+    frames: Sequence[Frame],
+    rows: Rows,
+    index: Any,
+    rooms: dict[int, Floats] | None = None,
+) -> Block:
+    """Lay out some of the rows, in each frame's own stretch of ``rooms`` if given."""
     part = rows.take(index)
     layouts: dict[int, Layout] = {}
     for frame in frames:
         if id(frame) not in layouts:
+            out = None if rooms is None else rooms[id(frame)][index]
             layouts[id(frame)] = naming_rows(
-                frame.lay_out, [frame.predictor], part.X, rows.X
+                partial(frame.lay_out, out=out), [frame.predictor], part.X, rows.X
             )
     return Block(part.y, part.weights, part.bd, [layouts[id(f)] for f in frames])
 
@@ -186,7 +193,10 @@ class Source:
         """Give parts that are series of blocks; in memory they are laid out once."""
         if self.rows is None:
             return self.parts.map(partial(_blocks, frames))
-        make = partial(make_block, frames, self.rows)
+        # One large array gets huge pages, which fault in three times as fast.
+        widths = {id(frame): len(frame.centre) for frame in frames}
+        rooms = {key: np.empty((len(self.rows.X), p)) for key, p in widths.items()}
+        make = partial(make_block, frames, self.rows, rooms=rooms)
         blocks = run_blocks(make, _slices(frames, self.rows), self.n_jobs)
         return in_memory([[block] for block in blocks], self.n_jobs)
 

@@ -172,7 +172,8 @@ class CurveEstimator(PredictionMixin, SaveMixin, RegressorMixin, BaseEstimator, 
         if is_partitioned(data) or is_partitioned(given.X):
             state = self._fit_partitioned(given, data, notes)
         else:
-            training = read_training(look_up(given, data), self.missing == "drop")
+            given, drop = look_up(given, data), self.missing == "drop"
+            training = read_training(given, drop, n_jobs=self.n_jobs)
             state = self._fit_in_memory(training, notes)
         state.layout.schema.attach(self)
         self._state = state

@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant_core.blocks import run_blocks
 from pliant_core.columns import as_array, as_column, check_finite, for_kernels
 from pliant_core.saving import saveable
 from pliant_core.validation import (
@@ -25,6 +26,8 @@ from rgram.ranges import copy_with_range
 
 MAX_FEATURES = 3
 MAX_CONTROLS = 500
+# Fewer rows are copied before a thread has started.
+_MANY_ROWS = 500_000
 
 
 class Arguments(NamedTuple):
@@ -166,7 +169,10 @@ def feature_name(schema: Schema, j: int) -> str:
 
 
 def read_training(
-    given: Arguments, drop: bool, layout: Layout | None = None
+    given: Arguments,
+    drop: bool,
+    layout: Layout | None = None,
+    n_jobs: int | None = None,
 ) -> Training:
     """Convert and check rows. With ``layout`` they are one part of a larger set."""
     if given.y is None:
@@ -187,7 +193,7 @@ def read_training(
             "The levels of a control differ between parts. Give indicator columns."
         )
     values = [*measure(columns, layout), _read_response(y_column, n)]
-    owned, ranges = _own(values, schema, drop)
+    owned, ranges = _own(values, schema, drop, n_jobs if n > _MANY_ROWS else None)
     x, y = owned[:-1], owned[-1]
     w = given.sample_weight
     if w is not None:
@@ -285,12 +291,19 @@ def refuse_gaps(values: Floats, name: str, drop: bool) -> None:
         raise
 
 
-def _own(columns: list[Floats], schema: Schema, drop: bool) -> tuple[Floats, Floats]:
+def _own(
+    columns: list[Floats], schema: Schema, drop: bool, n_jobs: int | None
+) -> tuple[Floats, Floats]:
     """Copy the features and then y into one array, and give their ranges too."""
     owned = np.empty((len(columns), columns[0].size))
     ranges = np.empty((len(columns), 2))
+    finite = run_blocks(
+        lambda j: copy_with_range(columns[j], owned[j], ranges[j]),
+        range(len(columns)),
+        n_jobs,
+    )
     for j, values in enumerate(columns):
-        if not copy_with_range(values, owned[j], ranges[j]):
+        if not finite[j]:
             name = feature_name(schema, j) if j < schema.n_features else "y"
             refuse_gaps(values, name, drop)
     return owned, ranges

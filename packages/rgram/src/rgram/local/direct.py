@@ -100,10 +100,13 @@ def direct(
     n_features, n_rows = strips.x.shape
     given = _NOTHING
     if callable(method.kernel):
-        given = np.ones((len(q), n_rows))
         for j, values in enumerate(strips.x):
-            u = (values - q[:, j, None]) / h[:, j, None]
-            given *= custom_values(method.kernel, u)
+            u = values - q[:, j, None]
+            u /= h[:, j, None]
+            factor = custom_values(method.kernel, u)
+            given = given * factor if j else factor
+    given = given.view()
+    given.flags.writeable = False
     terms = monomials(n_features, method.degree)
     results = blank_results(len(channels) - 2, len(q))
     direct_fits(

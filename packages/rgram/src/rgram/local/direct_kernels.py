@@ -55,6 +55,7 @@ def _find_rows(
     code: int,
     depth: float,
     skip: int,
+    given: Array,
     rows: Array,
 ) -> int:
     """List the rows that may have weight, strip by strip, and count them."""
@@ -76,7 +77,7 @@ def _find_rows(
             high = first_beyond(x[-1], low, high, q[-1], h[-1], radius)
         for i in range(low, high):
             rows[np.uint64(count)] = i
-            count += i != skip
+            count += (i != skip) & (code != CUSTOM or given[np.uint64(i)] != 0)
     return count
 
 
@@ -240,11 +241,11 @@ def direct_fits(
         count, size, total = 0, 0, 0.0
         depth = FULL_DEPTH if influence.size else FIRST_DEPTH
         while True:
+            values, cut = given[k if code == CUSTOM else 0], nearest + depth
             count = _find_rows(
-                x, starts, bounds, at, width, code, nearest + depth, skip[k], rows
+                x, starts, bounds, at, width, code, cut, skip[k], values, rows
             )
             everything = count == x.shape[1]
-            values = given[k if code == CUSTOM else 0]
             count = _weigh_rows(
                 x, channels[0], at, width, code, values, rows, count, work
             )

@@ -214,7 +214,9 @@ def _robust_inflation(robustness: Floats) -> float:
 def _clustered(smoother: Smoother, noise: Noise, q: Floats) -> tuple[Floats, Floats]:
     """Give the variances, and the effective number of clusters less one."""
     variance, freedom = np.empty((2, q.shape[1]))
-    for block in row_blocks(q.shape[1], max(1, PAIRS // smoother.sample.y.size)):
+    most = max(1, PAIRS // smoother.sample.y.size)
+    # A sixteenth of the most that memory allows stays in the cache.
+    for block in row_blocks(q.shape[1], max(most // 16, min(most, 4))):
         shares = noise.shares(smoother, q[:, block])
         variance[block] = np.sum(noise.scores(shares) ** 2, axis=1)
         sizes = np.asarray(np.abs(shares) @ noise.membership) ** 2

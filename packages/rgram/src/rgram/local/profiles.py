@@ -91,7 +91,7 @@ def custom_values(kernel: Callable[[Any], Any], u: Floats) -> Floats:
     result = pl.DataFrame({"u": u.ravel()}).select(expression)
     dtype = result.dtypes[0] if result.shape == (u.size, 1) else pl.Null()
     if dtype.is_numeric() or dtype == pl.Boolean:
-        values = result.to_series().cast(pl.Float64).to_numpy(writable=True)
+        values = result.to_series().cast(pl.Float64).to_numpy()
         if values.min() >= 0 and values.max() < np.inf:
             return values.reshape(u.shape)
     raise ValueError(

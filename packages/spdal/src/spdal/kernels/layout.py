@@ -70,7 +70,8 @@ COINCIDENT, EXTERIOR, INSIDE = range(3)
 
 # A table of training rows has d features and then these columns.
 MASS, SUPPORT, LABEL, EXTRA_COLUMNS = range(4)
-BLOCK = 64  # rows in one matrix product
+# Rows in one matrix product. With fewer, threads queue for the BLAS's buffers.
+BLOCK = 248
 FARTHEST = 1e60  # in units from the origin; fourth powers must not overflow
 
 head_at = reader(HEAD)
