@@ -239,6 +239,7 @@ def test_an_integrated_tail_matches_mpmath():
         ("BCCG", "logpdf", 2, [1, 0.3, 1e-14], -3.0773, 2e-5),
         ("GG", "logpdf", 2, [1, 0.5, 2e-6], -1.8798, 3e-5),
         ("NET", "pdf", 0, [5, 1, 1.5, 2], 0.003626, 2e-4),
+        ("YULE", "logpdf", 1e300, [1e15], -600 * np.log(10), 1e-14),
         ("TF", "logpdf", 1, [0, 1, 1e15], -0.5 - 0.5 * np.log(2 * np.pi), 1e-14),
     ],
 )

@@ -91,6 +91,34 @@ def test_cutting_at_the_rims_equals_the_direct_sum(problem):
         assert_same_as_direct(*problem)
 
 
+@pytest.mark.parametrize("kernel", ["epanechnikov", "biweight", "triangular"])
+def test_one_row_beside_a_crowd_on_the_rim(kernel):
+    for seed, outlier in enumerate(10.0 ** np.arange(9, 16).repeat(5)):
+        x = np.r_[np.random.default_rng(seed).random(25_000), outlier]
+        options = {"kernel": kernel, "span": 1.0}
+        assert_same_as_direct(x, np.sin(9 * x), None, x[-2:], options)
+
+
+def test_far_extrapolation_from_many_ties(monkeypatch):
+    monkeypatch.setattr(cuts, "MANY_ROWS", 0)
+    x = np.random.default_rng(0).integers(0, 11, 25_000) / 10
+    options = {"kernel": "epanechnikov", "degree": 3, "bandwidth": 10.0}
+    q = np.r_[-9.59999999, -4.97, np.linspace(1, 1.6, 50), 10.2]
+    assert_same_as_direct(x, np.sin(9 * x), None, q, options)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+@pytest.mark.parametrize("bad", [np.nan, -np.nan, np.inf, -np.inf])
+def test_a_long_copy_finds_its_range_and_its_bad_values(bad, n_jobs):
+    x, y = np.random.default_rng(0).normal(-1, size=(2, 600_000))
+    model = KernelSmoother(0.1, n_jobs=n_jobs)
+    grid = model.fit(x, y).predict_grid(2)
+    assert grid["x"].to_list() == [x.min(), x.max()]
+    y[-3] = bad
+    with pytest.raises(ValueError, match=r"^y .*599,?997"):
+        model.fit(x, y)
+
+
 @pytest.mark.parametrize("kernel", ["uniform", "tricube"])
 def test_many_rows_on_the_rims_need_no_sort(kernel):
     random = np.random.default_rng(0)

@@ -1,5 +1,7 @@
 """Compiled checks on the values of features."""
 
+from typing import Any
+
 import numpy as np
 
 from pliant_core.columns import Floats
@@ -18,7 +20,7 @@ def all_within(x: Floats, low: Floats, high: Floats) -> bool:
 
 
 @kernel(inline=True)
-def _flip(bits: int) -> int:
+def _flip(bits: Any) -> Any:
     """Map a float's bits to an integer in the same order, or back."""
     return bits ^ ((bits >> 63) & 0x7FFFFFFFFFFFFFFF)
 

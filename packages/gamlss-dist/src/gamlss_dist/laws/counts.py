@@ -248,7 +248,8 @@ class Waring(Count):
         return log_beta_ratio(1 + 1 / sigma, mu / sigma, 0.0, y)
 
     def logpdf(self, y: Value, mu: Value, sigma: Value) -> Value:
-        return self._log_from(y, mu, sigma) - fn.log1p((mu + sigma * y) / (1 + sigma))
+        odds = mu / (1 + sigma) + y * (sigma / (1 + sigma))
+        return self._log_from(y, mu, sigma) - fn.log1p(odds)
 
     def log_tail(self, y: Value, upper: Value, mu: Value, sigma: Value) -> Value:
         return fn.tail_from(upper, self._log_from(y + 1, mu, sigma))

@@ -59,9 +59,9 @@ def group_rows(
         ends[box], total = total, total + ends[box]
     flat = rows.ravel()
     for i in range(x.size):
-        box = np.uint64(boxes[i])
-        at = ends[box]
-        ends[box] = at + 1
+        own = np.uint64(boxes[i])
+        at = ends[own]
+        ends[own] = at + 1
         a = w[i] if w.size else 1.0
         flat[np.uint64(3 * at)], flat[np.uint64(3 * at + 1)] = x[i], a
         flat[np.uint64(3 * at + 2)] = y[i] if summed else a * (y[i] - shift)
@@ -81,7 +81,7 @@ def fill_boxes(
     for box in range(ends.size):
         end = ends[box]
         while i < end and counts[box] <= PER_BOX:
-            count = np.int64(counts[box])
+            count: Array = np.int64(counts[box])
             for j in range(0 if count else PER_BOX):
                 cells[box, 0, j], cells[box, 1, j], cells[box, 2, j] = 0.0, 0.0, np.inf
             x, place = rows[i, 0], count
@@ -94,12 +94,12 @@ def fill_boxes(
                 frame = shapes[box, 0], shapes[box, 1]
                 add_powers(cells, box, listed, 0, PER_BOX, frame)
             else:
-                a = b = 0.0
+                # Ties add up in the rows' order, and so round as they do once sorted.
+                a, b = cells[box, 0, place], cells[box, 1, place]
                 while i < end and rows[np.uint64(i), 0] == x:
                     a, b = a + rows[np.uint64(i), 1], b + rows[np.uint64(i), 2]
                     i += 1
-                cells[box, 0, place] += a
-                cells[box, 1, place] += b
+                cells[box, 0, place], cells[box, 1, place] = a, b
                 cells[box, 2, place] = x
             counts[box] = count + (place == count)
         if i < end:

@@ -191,9 +191,11 @@ def sweep_sums(
                     tile[-2, k] = (centre - q[at + k]) / h[at + k]
                     tile[-1, k] = scale / h[at + k]
                 _apply_kernel(pieces[piece], moments, at - first, count, tile, at, sums)
-        # A long sum gathers rounding, which extrapolation magnifies enough to show.
+        # A long sum gathers rounding. It shows under extrapolation, and where most
+        # rows are so near the rim that the kernel's terms cancel.
         for k in range(first, last):
-            if abs(q[k] - centre) > 2 * scale:
+            cancels = sums[0, FIRST_NOISE, k] > 1000 * sums[0, 0, k]
+            if cancels or abs(q[k] - centre) > 2 * scale:
                 for c in range(2):
                     sums[c, FIRST_NOISE, k] *= np.sqrt(high - low)
                     sums[c, LAST_NOISE, k] *= np.sqrt(high - low)
