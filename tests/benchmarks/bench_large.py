@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from harness import best_time, duration, ratio_cells, table
+from harness import best_in_turns, best_time, duration, ratio_cells, table
 from jobs import BOTH, Job
 
 from pliant_core import partitions
@@ -64,10 +64,10 @@ def cluster(n_workers, memory_limit=None):
         yield client
 
 
-def fit_on_dask(job, folder, n_parts=None):
+def fit_on_dask(job, folder):
     import dask.dataframe as dd
 
-    files = sorted(map(str, Path(folder).iterdir()))[:n_parts]
+    files = sorted(map(str, Path(folder).iterdir()))
     return job.new().fit(dd.read_parquet(files), "y")
 
 
@@ -115,19 +115,22 @@ def record_passes():
 @table("large", "workers", "Two Dask workers against one")
 def workers():
     """Fits on 400 MB of Parquet in files of 32 MB, read anew in every pass by worker
-    processes of one thread each."""
+    processes of one thread each. A time is the best of three warm fits, in turns."""
     with cluster(2) as client:
         import dask
 
         first = next(iter(client.nthreads()))
+
+        def on_one(fit):
+            with dask.config.set(scheduler=partial(client.get, workers=[first])):
+                fit()
+
         for name, job in LARGE_JOBS.items():
             with parquet(job, 4e8) as (folder, _, rows):
                 fit = partial(fit_on_dask, job, folder)
-                fit(2)
                 with record_passes() as sizes:
-                    two = best_time(fit, 1, warm=False)[0]
-                with dask.config.set(scheduler=partial(client.get, workers=[first])):
-                    one = best_time(fit, 1, warm=False)[0]
+                    fit()
+                one, two = best_in_turns(partial(on_one, fit), fit, rounds=3)
             times = {"one worker": duration(one), "two workers": duration(two)}
             row = {"estimator": name, "rows": f"{rows:,}", "passes": len(sizes)}
             yield row | times | ratio_cells(one / two, 1.5)

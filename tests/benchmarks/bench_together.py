@@ -48,8 +48,11 @@ def interfaces():
 
             runs = [partial(run, job.new(), each) for each in (X, *frames(X))]
             runs.append(partial(run, make_pipeline(job.new()), X))
-            rounds = int(np.clip(1.5 / best_time(runs[0], 1, False)[0], 2, 15))
-            base, *others = best_in_turns(*runs, rounds=rounds)
+            first = best_time(runs[0], 1, False)[0]
+            # A short job runs twice in its turn, so that each finds its rows in cache.
+            base, *others = best_in_turns(
+                *runs, rounds=int(np.clip(3 / first, 2, 15)), warm=first < 0.1
+            )
             ratios = np.divide(others, base)
             limit = 1.2 if n >= 100_000 else np.inf
             yield {

@@ -69,9 +69,9 @@ def table(package, key, title, *, main=False, long=False):
     return register
 
 
-def best_in_turns(*functions, rounds):
+def best_in_turns(*functions, rounds, warm=False):
     """Give each function's least seconds. Taking turns evens out the host's load."""
-    times = [[best_time(f, 1, False)[0] for f in functions] for _ in range(rounds)]
+    times = [[best_time(f, 1, warm)[0] for f in functions] for _ in range(rounds)]
     return np.min(times, axis=0).tolist()
 
 
